@@ -37,7 +37,9 @@ async fn a_body_arrives_unchanged_whether_the_gateway_gives_text_or_base64() {
     let stack = Stack::new("slack").await;
     let mut ingest = Function::start(INGEST, &stack).await;
     let mut processor = Function::start(PROCESSOR, &stack).await;
-    let bodies: [(&[u8], bool); 5] = [
+    let escaped = String::from_iter(('\0'..='\u{2030}').flat_map(|it| [it, '\\', '"']));
+    let bodies: [(&[u8], bool); 6] = [
+        (escaped.as_bytes(), false),
         (b"text=two+words%20more&x=%7e", false),
         (b"text=two+words%20more&x=%7e&again", true),
         ("{\"text\":\"🧾\"}\r\n".as_bytes(), false),

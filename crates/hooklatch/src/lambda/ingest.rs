@@ -2,11 +2,12 @@ use std::cell::Cell;
 use std::process::ExitCode;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use futures_util::future::join3;
 use lambda_http::aws_lambda_events::apigw::{ApiGatewayV2httpRequest, ApiGatewayV2httpResponse};
 use lambda_http::{Body, Error, LambdaEvent, service_fn};
-use lambda_runtime::Runtime;
-use lambda_runtime::tower::util::ThenLayer;
+use lambda_runtime::tower::util::{MapRequestLayer, ThenLayer};
+use lambda_runtime::{LambdaInvocation, Runtime};
 
 use crate::config::{Config, Source};
 use crate::ingest::{Ingest, Webhook};
@@ -38,8 +39,14 @@ async fn serve(config: Config) -> Result<(), Error> {
             ingest.wake(&event).await;
         }
     };
-    let handle = move |request: LambdaEvent<_>| async move {
-        let (response, event) = answer(ingest, request.payload).await?;
+    // The runtime's parser is slow on a body's many escapes, so it is given only a `null` to read.
+    let payload = &Cell::new(Bytes::new());
+    let set_aside = move |mut invocation: LambdaInvocation| {
+        payload.set(std::mem::replace(&mut invocation.body, Bytes::from_static(b"null")));
+        invocation
+    };
+    let handle = move |_: LambdaEvent<()>| async move {
+        let (response, event) = answer(ingest, parse(payload.take())?).await?;
         to_wake.set(event);
         if wakes_first {
             wake().await;
@@ -51,7 +58,14 @@ async fn serve(config: Config) -> Result<(), Error> {
         posted
     };
     // Not `lambda_http::run`, which scans each event to guess its gateway, and panics on an odd URL.
-    Runtime::new(service_fn(handle)).layer(ThenLayer::new(after_answer)).run().await
+    let runtime = Runtime::new(service_fn(handle)).layer(MapRequestLayer::new(set_aside));
+    runtime.layer(ThenLayer::new(after_answer)).run().await
+}
+
+fn parse(payload: Bytes) -> Result<ApiGatewayV2httpRequest, String> {
+    simd_json::from_slice(&mut Vec::from(payload)).map_err(|error| {
+        format!("the event is not from a function URL or an HTTP API with payload 2.0: {error}")
+    })
 }
 
 async fn answer(
