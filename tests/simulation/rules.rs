@@ -325,3 +325,15 @@ fn the_end_of_a_rest_lets_no_event_overtake_an_older_one_that_is_stored() {
     calls.retain(|call| !call.starts_with("evt_0"));
     assert_eq!(calls, ["evt_1 latest", "evt_2 latest"]);
 }
+
+#[test]
+fn the_end_of_a_pause_lets_no_event_overtake_one_that_came_while_it_was_being_ended() {
+    let history = stage(Destination::APP, async |stack| {
+        let sending = async {
+            stack.send_at(22.5, &Fact::invoice("evt_2", 2)).await;
+            stack.send_without_wake_up(&Fact::invoice("evt_1", 1)).await;
+        };
+        tokio::join!(biased; stack.pause("app", 20 * SECOND), sending);
+    });
+    assert_eq!(history.calls_in_brief(), ["evt_1 latest", "evt_2 latest"]);
+}

@@ -47,9 +47,14 @@ async fn when_a_pause_is_ended_before_their_wake_ups_are_read() {
     for event in shuffled(80) {
         world.accept(event).await;
     }
-    admin::let_arrivals_settle().await;
     let resumed = Box::pin(admin::resume(world.inbox(), "app"));
-    tokio::join!(biased; resumed, world.run_for(5 * SECOND)).0.unwrap();
+    let processed = async {
+        while admin::pauses(world.inbox()).await.unwrap()["app"].paused_since.is_some() {
+            tokio::time::sleep(10 * MS).await;
+        }
+        world.run_for(5 * SECOND).await;
+    };
+    tokio::join!(biased; resumed, processed).0.unwrap();
     world.settle().await;
 
     assert_in_order(&world.calls(), 80);

@@ -44,7 +44,7 @@ pub use self::lookup::{
     body, check_destination, check_names, check_selection, config, deployed, event, find,
     find_among, find_one, find_one_among, last_seen, source, start_of_body, with_deployed_config,
 };
-pub use self::pause::{let_arrivals_settle, pause, pauses, resume};
+pub use self::pause::{pause, pauses, resume};
 pub use self::refused::{
     KeptView, Recheck, RecheckTally, RecheckVerdict, Refusals, Refused, RefusedTraces,
     is_of_tenant, kept_request, newest_kept, refused,

@@ -20,15 +20,13 @@ pub async fn pause(inbox: &Inbox, destination: &str) -> Result<bool> {
     set_paused(inbox, destination, true).await
 }
 
-/// Waits until all that is stored by now would go oldest first, whichever event were woken first.
-/// An operator's resumption begins with this, once for however many destinations.
-pub async fn let_arrivals_settle() {
-    tokio::time::sleep(LATE).await;
-}
-
 /// Wakes the backlog even if the destination was not paused, so that an interrupted resumption can
 /// be run again. Says whether it was paused, and how many events were waiting.
 pub async fn resume(inbox: &Inbox, destination: &str) -> Result<(bool, Count)> {
+    if pauses(inbox).await?.get(destination).is_some_and(|state| state.paused_since.is_some()) {
+        // After this, all that is stored by now goes oldest first, whichever event is woken first.
+        tokio::time::sleep(LATE).await;
+    }
     let health = status(inbox).await?.destinations.remove(destination);
     let was_paused = set_paused(inbox, destination, false).await?;
     backlog::wake_now(inbox, destination).await?;

@@ -47,7 +47,6 @@ impl Pause {
 impl Resume {
     pub async fn run(self) -> Result<()> {
         let (name, stack) = (&self.destination, self.target.connect().await?);
-        admin::let_arrivals_settle().await;
         let (changed, waiting) = admin::resume(&stack.inbox, name).await?;
         let report = json!({ "destination": name, "paused": false, "changed": changed, "woken": waiting.count });
         let state = if changed { "is running again" } else { "was not paused" };

@@ -265,12 +265,11 @@ impl Task {
     }
 
     async fn resume(&self, stack: &Stack) -> Result<Tally> {
-        admin::let_arrivals_settle().await;
-        let mut all = Tally::default();
-        for name in &self.destinations {
-            all.events += admin::resume(&stack.inbox, name).await?.1.count;
-        }
-        Ok(all)
+        let resumptions: Vec<_> =
+            self.destinations.iter().map(|name| admin::resume(&stack.inbox, name)).collect();
+        let resumed = try_join_all(resumptions).await?;
+        let events = resumed.iter().map(|(_, waiting)| waiting.count).sum();
+        Ok(Tally { events, ..Tally::default() })
     }
 
     /// None for a verb that changes destinations, and no event.
