@@ -232,14 +232,18 @@ impl FlowState {
         (self.outage(now).unwrap_or_default() / 4).clamp(SECOND, 20 * SECOND)
     }
 
+    /// How far the recovery from the last outage has come, from 0 to 1.
+    fn recovered(&self, now: Time) -> f64 {
+        self.recovered_at.map_or(1.0, |at| now.since(at).div_duration_f64(RECOVERY).min(1.0))
+    }
+
     pub(crate) fn is_recovering(&self, now: Time) -> bool {
-        self.recovered_at.is_some_and(|at| now.since(at) < RECOVERY)
+        self.recovered(now) < 1.0
     }
 
     /// How many of `slots` the retries may use, which grows for a while after an outage.
     pub(crate) fn slots_for_retries(&self, slots: usize, now: Time) -> usize {
-        let healthy = self.recovered_at.map_or(RECOVERY, |at| now.since(at).min(RECOVERY));
-        (slots as f64 * healthy.div_duration_f64(RECOVERY)).ceil().max(1.0) as usize
+        (slots as f64 * self.recovered(now)).ceil().max(1.0) as usize
     }
 }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use hooklatch::admin::{self, Blocker, Count, Health, TenantStatus};
+use hooklatch::admin::{self, Blocker, Count, Health, Refusals, TenantStatus};
 use hooklatch::model::time::Time;
 use hooklatch::model::{Condition, SPLIT};
 
@@ -68,6 +68,9 @@ fn print_health(
         &header("SOURCE"),
         sources.map(|(name, health)| row(name, health, config.sources.contains_key(name), now)),
     )?;
+    if destinations.is_empty() {
+        return Ok(());
+    }
     say("")?;
     let (destinations, is_known) =
         (destinations.iter(), |name| config.destinations.contains_key(name) || name == SPLIT);
@@ -77,11 +80,18 @@ fn print_health(
     )
 }
 
+fn print_refusals(refused: &[Refusals], now: Time) -> Result<()> {
+    if refused.is_empty() {
+        return Ok(());
+    }
+    say("")?;
+    super::refused::print_table(refused, now)
+}
+
 fn print_tenant(status: &TenantStatus, stack: &Stack) -> Result<()> {
     print_health(&status.sources, &status.destinations, stack)?;
+    print_refusals(&status.refused, stack.inbox.now())?;
     if !status.refused.is_empty() {
-        say("")?;
-        super::refused::print_table(&status.refused, stack.inbox.now())?;
         note(format!(
             "`refused show --tenant {}` says why those requests of the last 24 hours were refused.",
             status.tenant
@@ -95,10 +105,7 @@ fn print(status: &operate::Status, stack: &Stack) -> Result<()> {
     print_health(&status.sources, &status.destinations, stack)?;
 
     let refused = Vec::from_iter(status.refused_webhooks().cloned());
-    if !refused.is_empty() {
-        say("")?;
-        super::refused::print_table(&refused, now)?;
-    }
+    print_refusals(&refused, now)?;
     for (source, catch_up) in &status.catch_up {
         if let Some(trouble) = operate::catch_up_trouble(catch_up, now) {
             say("")?;

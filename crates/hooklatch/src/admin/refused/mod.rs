@@ -80,7 +80,10 @@ pub fn is_of_tenant(tenant: &Option<String>, meant: &Option<String>) -> bool {
 
 /// What one source, or each, has refused from the hour of `since` on.
 pub async fn refused(inbox: &Inbox, source: Option<&str>, since: Time) -> Result<Refused> {
-    let sources = sources(inbox, source).await?;
+    refused_by(inbox, &sources(inbox, source).await?, since).await
+}
+
+pub(super) async fn refused_by(inbox: &Inbox, sources: &[String], since: Time) -> Result<Refused> {
     let reads: Vec<_> = sources.iter().map(|name| of_source(inbox, name, since)).collect();
     let mut all = Refused::default();
     for (name, (refused, kept)) in sources.iter().zip(try_join_all(reads).await?) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::admin::refused::{is_of_tenant, refused};
+use crate::admin::refused::{is_of_tenant, refused_by};
 use crate::admin::scan::INDEX_LAG;
 use crate::admin::{Direction, Health, Refusals, Result, Search, Selection};
 use crate::inbox::Inbox;
@@ -48,7 +48,8 @@ pub async fn tenant_status(inbox: &Inbox, tenant: &str, sure: bool) -> Result<Te
     if status.sources.is_empty() {
         return Err(super::no_such_tenant(tenant));
     }
-    let all = refused(inbox, None, inbox.now() - DAY).await?.refused.into_iter();
+    let sources = Vec::from_iter(status.sources.keys().cloned());
+    let all = refused_by(inbox, &sources, inbox.now() - DAY).await?.refused.into_iter();
     status.refused = all.filter(|it| is_of_tenant(&it.kind.tenant, &selection.tenant)).collect();
     status.drained = status.total.waiting.count + status.total.dead.count == 0;
     Ok(status)
