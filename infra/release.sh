@@ -15,12 +15,12 @@ fi
 name=$("$cli" --version | tr ' ' -)-$(uname -sm | tr 'A-Z ' 'a-z-')
 release=dist/$name
 rm -rf dist
-mkdir -p "$release"/{project/infra,examples,functions/src}
+mkdir -p "$release/project/infra"
 cp "$cli" "$release/hooklatch"
 cp -R README.md CHANGELOG.md SECURITY.md LICENSE-* docs "$release"
-# The docs link to these.
-cp -R examples/{sql_app.py,billing} "$release/examples"
-cp functions/src/billing.rs "$release/functions/src"
+# What the manual links to, such as the examples and the tests behind each promise.
+grep -oh '](\.\./[^)#]*' docs/*.md | cut -d/ -f2- | xargs git ls-files crates/verify/README.md |
+    tar -cf - -T - | tar -xf - -C "$release"
 cp template.yaml samconfig.toml Makefile "$release/project"
 cp -R infra/*.yaml infra/terraform infra/hooklatch_cdk.py "$release/project/infra"
 make binaries ARCHITECTURE=x86_64 OUT="$release/project/functions"

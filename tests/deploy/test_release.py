@@ -1,7 +1,10 @@
 """A user who has no Rust follows docs/deploy.md, from the archive to the removal."""
 
+import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, takewhile
+from pathlib import Path
 from time import sleep
 
 from support.bench import FUNCTIONS
@@ -80,6 +83,15 @@ def test_one_word_in_the_template_chooses_arm64_and_outlives_an_upgrade(user, ap
         assert stack.function(function)["Architectures"] == ["arm64"]
         assert int.from_bytes(stack.code(function).read("bootstrap")[18:20], "little") == ELF_FOR_ARM64
         assert modes(stack.code(function)) == USABLE_BY_LAMBDA
+
+
+def test_a_release_holds_all_that_its_manual_links_to(release):
+    folder = Path(release.split(os.pathsep)[0])
+    pages = [folder / "README.md", *folder.glob("docs/**/*.md")]
+    targets = {page.parent / link for page in pages for link in re.findall(r"]\(([\w./-]+)[)#]", page.read_text())}
+
+    assert folder / "docs/../examples/billing" in targets
+    assert [target for target in targets if not target.exists()] == []
 
 
 def modes(code):
