@@ -1,5 +1,6 @@
 //! The three functions, as Lambda runs them. Each `main` is one call to this module.
 
+mod gateway;
 mod ingest;
 mod processor;
 mod sweeper;
