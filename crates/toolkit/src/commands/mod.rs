@@ -29,7 +29,7 @@ pub mod status;
 mod subject;
 pub mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -54,6 +54,16 @@ impl ConfigFile {
     fn load(&self, environment: &str) -> Result<Config, ConfigError> {
         Config::load(&self.path, environment)
     }
+}
+
+/// A file's bytes, or for `-` those of standard input.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes).map(|_| bytes),
+        _ => std::fs::read(path),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn whole_url(text: &str) -> Result<Uri> {

@@ -12,8 +12,8 @@ use hooklatch_verify::Contents;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
 
+use super::ConfigFile;
 use super::subject::source_of;
-use super::{ConfigFile, verify};
 use crate::dev;
 use crate::operate::Target;
 use crate::output::{Exit, Format, note, say};
@@ -105,7 +105,7 @@ impl Route {
             (Some(name), _) | (None, &[name]) => source_of(&inbox.config, name)?,
             _ => bail!(Exit::Usage.because("there are several sources; name one with --source")),
         };
-        let body = verify::read(self.event.as_ref())
+        let body = super::read(self.event.as_ref())
             .context("this is no file to read; for a stored event, add --stack NAME or --local")?;
         ensure!(body.len() <= MAX_BODY, "ingest refuses a body of more than {} MB", MAX_BODY >> 20);
         let mut headers = source.scheme.headers_for(&body, "example", self.kind.as_deref());

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use clap::builder::Resettable;
+use clap::builder::{NonEmptyStringValueParser, Resettable};
 use hooklatch::config::Source;
 use hooklatch::model::time::{Clock, HOUR, Time};
 use hooklatch::platform::http::Http;
@@ -38,11 +38,11 @@ pub struct Send {
     /// The tenant to send it for, if the source has tenants
     #[arg(long, value_name = "NAME", value_parser = tenant_argument)]
     tenant: Option<String>,
-    /// Send this file's bytes in place of the sample
+    /// Send this file's bytes in place of the sample; `-` for standard input
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// The event's id, unless the file's own content holds it [default: a new one]
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     id: Option<String>,
     /// The sample's event type, or a file's where the provider sends that in a header
     #[arg(long = "type", value_name = "TYPE")]
@@ -57,7 +57,7 @@ pub struct Send {
     #[arg(long)]
     expired: bool,
     /// Send nothing, and print the event that a function URL would make of it
-    #[arg(long, conflicts_with = "duplicate")]
+    #[arg(long, conflicts_with_all = ["duplicate", "port"])]
     print_event: bool,
     /// The port of `hooklatch dev` [default: that of the one running on --data]
     #[arg(long, conflicts_with_all = ["stack", "local"])]
@@ -86,10 +86,11 @@ impl Send {
             None => format!("http://127.0.0.1:{}/hooks/", self.local_port()?),
         };
         let webhook = self.webhook(source, &base, key, now)?;
+        let id = self.identify(source, &webhook)?;
         if self.print_event {
             return write(format!("{:#}\n", webhook.gateway_event(now)).as_bytes());
         }
-        self.post(source, &webhook).await
+        self.post(source, &webhook, &id).await
     }
 
     async fn with_tenant(&self, source: Source, stack: Option<&Stack>) -> Result<Source> {
@@ -146,8 +147,7 @@ impl Send {
         let id = self.id.clone().unwrap_or_else(sender::fresh_id);
         let content = match &self.file {
             Some(path) => {
-                let body = std::fs::read(path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
+                let body = super::read(path)?;
                 Sample {
                     headers: source.scheme.headers_for(&body, &id, self.kind.as_deref()),
                     body,
@@ -155,15 +155,6 @@ impl Send {
             }
             None => source.scheme.sample_of(self.kind.as_deref(), &id, signed_at.timestamp()),
         };
-        if let (Some(wanted), None) = (&self.kind, &self.file)
-            && let Contents::One(sample) =
-                source.scheme.identify("", &content.headers, &content.body)
-            && sample.kind.as_ref() != Some(wanted)
-        {
-            bail!(Exit::Usage.because(
-                "this provider's sample cannot take that type; send an event with --file"
-            ));
-        }
         SignedRequest::sign(
             source,
             &format!("{base}{}", source.scope()),
@@ -174,17 +165,32 @@ impl Send {
         )
     }
 
+    /// The id that the inbox will give the event. Says so if `--id` or `--type` has not reached it.
+    fn identify(&self, source: &Source, webhook: &SignedRequest) -> Result<String> {
+        let url = webhook.url.to_string();
+        let (id, kind) = match source.scheme.identify(&url, &webhook.headers, &webhook.body) {
+            Contents::One(identity) => (identity.id, identity.kind),
+            Contents::Batch { id } => return Ok(id),
+        };
+        if self.kind.is_some() && self.kind != kind {
+            let no_sample =
+                "this provider's sample cannot take that type; send an event with --file";
+            ensure!(self.file.is_some(), Exit::Usage.because(no_sample));
+            note("warning: --type has no effect, since the file's content decides the type");
+        }
+        if self.id.as_ref().is_some_and(|wanted| !id.contains(wanted)) {
+            note(match self.file {
+                Some(_) => "warning: --id has no effect, since the file's content decides the id",
+                None => "warning: this provider's sample cannot take that --id, and has another",
+            });
+        }
+        Ok(id)
+    }
+
     /// Fails unless the answer is the right one: a refusal, for a request that deserves it.
-    async fn post(&self, source: &Source, webhook: &SignedRequest) -> Result<()> {
+    async fn post(&self, source: &Source, webhook: &SignedRequest, id: &str) -> Result<()> {
         let http = Http::for_apps()?;
         let url = webhook.url.to_string();
-        let id = match source.scheme.identify(&url, &webhook.headers, &webhook.body) {
-            Contents::One(identity) => identity.id,
-            Contents::Batch { id } => id,
-        };
-        if self.file.is_some() && self.id.as_ref().is_some_and(|wanted| !id.contains(wanted)) {
-            note("warning: --id has no effect, since the file's content decides the id");
-        }
         // The query may hold a token.
         let url = url.split('?').next().unwrap_or_default();
         for _ in 0..=u8::from(self.duplicate) {

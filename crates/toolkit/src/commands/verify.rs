@@ -1,4 +1,3 @@
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +12,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::subject::{Subject, source_of};
-use super::{ConfigFile, whole_url};
+use super::{ConfigFile, read, whole_url};
 use crate::capture::Capture;
 use crate::keyring::{self, LocalSecrets};
 use crate::operate::{Target, tenant_argument, time_argument};
@@ -189,13 +188,4 @@ impl Verify {
             findings.iter().try_for_each(|finding| say(format!("- {finding}")))
         })
     }
-}
-
-pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = match path.to_str() {
-        Some("-") => std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes).map(|_| bytes),
-        _ => fs::read(path),
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))
 }

@@ -125,8 +125,10 @@ fn question(task: &Task, tally: &Tally, words: &Words) -> Markup {
     if task.destinations.is_empty() && (is_for_destinations || tally.events == 0) {
         return html! {
             h1 { "Nothing to " (task.verb.name()) }
-            p { (words.effect) }
-            (particulars(task, tally))
+            @if !is_for_destinations {
+                p { (words.effect) }
+                (particulars(task, tally))
+            }
             div.actions { (stop_button(task, "Go back")) }
         };
     }

@@ -34,12 +34,13 @@ impl List {
                 note("No request was refused in that time.");
             } else {
                 print_table(&found.refused, stack.inbox.now())?;
-                note("`refused show SOURCE` says why.");
+                let tenant = self.whose.tenant.iter().map(|name| format!(" --tenant {name}"));
+                note(format!("`refused show SOURCE{}` says why.", String::from_iter(tenant)));
             }
-            let of_all = if self.whose.tenant.is_some() { " of all its tenants" } else { "" };
+            let of_all = if self.whose.tenant.is_some() { ", for all its tenants together" } else { "" };
             for (source, kept) in &found.kept {
                 note(format!(
-                    "`{source}` keeps {kept}{of_all}. Mend the cause, and `refused recheck` takes in those that then pass."
+                    "`{source}` keeps {kept} of the refused requests{of_all}. Mend the cause, and `refused recheck` takes in those that then pass."
                 ));
             }
             Ok(())
