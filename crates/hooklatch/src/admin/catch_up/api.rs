@@ -12,7 +12,7 @@ use crate::config::{CatchUp, ProviderApi};
 use crate::inbox::Inbox;
 use crate::model::time::{Clock, HOUR, MINUTE, SECOND, Time};
 use crate::platform::Random;
-use crate::platform::http::{Http, HttpError};
+use crate::platform::http::{AGENT, Http, HttpError};
 
 /// The tries that one request gets, with redirects.
 const TRIES: u32 = 5;
@@ -153,7 +153,7 @@ impl Api {
         let now = self.clock.now();
         let mut request = Request::get(format!("{}{path}", self.base))
             .header(AUTHORIZATION, self.credential.authorization(now))
-            .header(USER_AGENT, concat!("hooklatch/", env!("CARGO_PKG_VERSION")));
+            .header(USER_AGENT, AGENT);
         if !self.is_stripe {
             request = request.header(ACCEPT, "application/vnd.github+json");
         }

@@ -11,6 +11,7 @@ use secrecy::ExposeSecret;
 use super::{Endpoint, HeaderSetting, STANDARD, Sign};
 use crate::destination::{Clients, Message};
 use crate::model::QUERY_HEADER;
+use crate::platform::http::AGENT;
 use crate::platform::secrets::{self, SecretError};
 
 /// Why no request could be made. Each may be mended without a change to the event.
@@ -102,8 +103,7 @@ fn headers(message: &Message<'_>, sign: Sign) -> HeaderMap {
         Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
     });
     let mut headers: HeaderMap = kept.collect();
-    let agent = concat!("Hooklatch/", env!("CARGO_PKG_VERSION"));
-    headers.insert(USER_AGENT, HeaderValue::from_static(agent));
+    headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
 
     if sign != Sign::Provider {
         // The provider's ids give way to ours. Svix's libraries would read either header.

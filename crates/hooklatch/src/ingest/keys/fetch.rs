@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use crate::model::time::Time;
-use crate::platform::http::{Http, HttpError};
+use crate::platform::http::{AGENT, Http, HttpError};
 
 /// A key, a confirmation and the storing of the event all fit into ingest's ten seconds.
 const TIME_LIMIT: Duration = Duration::from_secs(3);
@@ -83,7 +83,7 @@ async fn in_time<T>(work: impl Future<Output = Result<T, FetchError>>) -> Result
 /// The body of a 200. A redirect is a failure like any other.
 async fn send(http: &Http, mut call: Call) -> Result<Vec<u8>, FetchError> {
     let length = call.body().len();
-    call.headers_mut().insert(USER_AGENT, HeaderValue::from_static("hooklatch"));
+    call.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
     call.headers_mut().extend((length > 0).then(|| (CONTENT_LENGTH, HeaderValue::from(length))));
     let answer = http.send(call.map(Into::into), LARGEST_ANSWER + 1).await?;
     match answer.status() {

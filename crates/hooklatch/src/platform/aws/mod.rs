@@ -1,5 +1,6 @@
 //! Clients for AWS that start fast and never wait without a limit.
 
+mod agent;
 mod api;
 mod endpoints;
 mod error;
@@ -14,7 +15,9 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_dynamodb::config::IdentityCache;
 use aws_smithy_runtime_api::client::http::{SharedHttpClient, http_client_fn};
+use aws_smithy_runtime_api::client::interceptors::SharedInterceptor;
 
+use self::agent::Agent;
 pub use self::endpoints::Endpoints;
 pub use self::error::{Error, ErrorKind, Result};
 use self::retry::Retries;
@@ -52,19 +55,25 @@ impl Aws {
     }
 
     pub fn dynamodb(&self) -> aws_sdk_dynamodb::Client {
-        let config = aws_sdk_dynamodb::config::Builder::from(&self.sdk_config("dynamodb"))
+        let mut config = aws_sdk_dynamodb::config::Builder::from(&self.sdk_config("dynamodb"))
             .retry_classifier(self.retries())
-            .interceptor(self.retries())
             .retry_partition(Retries::sdk_partition());
+        self.interceptors().for_each(|it| _ = config.push_interceptor(it));
         aws_sdk_dynamodb::Client::from_conf(config.build())
     }
 
     pub fn sqs(&self) -> aws_sdk_sqs::Client {
-        let config = aws_sdk_sqs::config::Builder::from(&self.sdk_config("sqs"))
+        let mut config = aws_sdk_sqs::config::Builder::from(&self.sdk_config("sqs"))
             .retry_classifier(self.retries())
-            .interceptor(self.retries())
             .retry_partition(Retries::sdk_partition());
+        self.interceptors().for_each(|it| _ = config.push_interceptor(it));
         aws_sdk_sqs::Client::from_conf(config.build())
+    }
+
+    /// Permanent, or the SDK would look up at every step whether they have been turned off.
+    fn interceptors(&self) -> impl Iterator<Item = SharedInterceptor> {
+        [SharedInterceptor::permanent(self.retries()), SharedInterceptor::permanent(Agent)]
+            .into_iter()
     }
 
     fn retries(&self) -> Retries {

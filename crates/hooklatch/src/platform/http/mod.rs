@@ -25,6 +25,9 @@ use self::pool::{Peer, Pool};
 use self::proxy::Dialer;
 use super::setting;
 
+/// Our `User-Agent`.
+pub const AGENT: &str = concat!("Hooklatch/", env!("CARGO_PKG_VERSION"));
+
 /// Why a request got no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum HttpError {
