@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lambda_runtime::Error;
+use tokio::runtime::Builder;
 
 pub use self::ingest::ingest;
 pub use self::processor::processor;
@@ -35,7 +36,7 @@ fn start<F>(
     serve: impl FnOnce(Config) -> F,
 ) -> ExitCode
 where
-    F: Future<Output = Result<(), Error>>,
+    F: Future<Output = Result<(), Error>> + 'static,
 {
     // A panic's message may quote a body, so only its place is logged.
     std::panic::set_hook(Box::new(|panic| {
@@ -50,7 +51,9 @@ where
             return Ok(());
         }
         required("AWS_LAMBDA_RUNTIME_API")?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(config))
+        let runtime = Builder::new_current_thread().enable_all().build_local(Default::default())?;
+        // As a task, since tokio makes one more system call whenever it returns to the main future.
+        runtime.block_on(runtime.spawn_local(serve(config)))?
     };
     match run() {
         Ok(()) => ExitCode::SUCCESS,
