@@ -53,7 +53,7 @@ where
         required("AWS_LAMBDA_RUNTIME_API")?;
         let runtime = Builder::new_current_thread().enable_all().build_local(Default::default())?;
         // As a task, since tokio makes one more system call whenever it returns to the main future.
-        runtime.block_on(runtime.spawn_local(serve(config)))?
+        runtime.block_on(runtime.spawn_local(serve(config))).map_err(|_| "the function panicked")?
     };
     match run() {
         Ok(()) => ExitCode::SUCCESS,
