@@ -15,8 +15,8 @@ async fn each_kind_of_request_gets_the_answer_that_it_deserves() {
         ("--forged", "401 "),
         ("--expired", "401 "),
         ("--file event.json --local", "200 "),
-        ("--file event.json --id evt_other", "--id has no effect"),
-        ("--file event.json --type other.type", "--type has no effect"),
+        ("--file event.json --id evt_other", "is not the --id"),
+        ("--file event.json --type other.type", "is not the --type"),
     ] {
         let ran = insist(&project, &format!("send Stripe {options}")).await;
         ran.expect(0, &[status]);
@@ -64,7 +64,7 @@ async fn the_sample_takes_another_type_in_its_body_or_its_header() {
     for (line, words) in [
         ("send stripe --type charge.failed --print-event", r#"\"type\":\"charge.failed\""#),
         ("send github --type fork --print-event", r#""x-github-event": "fork""#),
-        ("send github --id é1 --print-event", "cannot take that --id"),
+        ("send github --id é1 --print-event", "only ASCII"),
     ] {
         run(&project, line).await.expect(0, &[words]);
     }

@@ -7,7 +7,7 @@ use crate::support::project::{Project, SECRET};
 
 fn platform(url: &str) -> Project {
     Project::new(&format!(
-        "sources.shops = {{ provider = 'stripe', tenants = true }}\ndestinations.app.url = '{url}'"
+        "sources.shops = {{ provider = 'stripe', tenants = true, keep_refused = '1d' }}\ndestinations.app.url = '{url}'"
     ))
 }
 
@@ -44,6 +44,9 @@ async fn a_customer_goes_from_setup_to_removal() {
     run(&project, "events show evt_1 --local").await.expect(2, &["choose one with --tenant\n"]);
     run(&project, "send shops --tenant bolt --forged").await.expect(0, &["401"]);
     run(&project, "status --tenant bolt --local").await.expect(0, &["bad_signature"]);
+    run(&project, "refused list --tenant bolt --local").await.expect(0, &["recheck --tenant bolt"]);
+    let quiet = run(&project, "refused list --tenant acme --local --json").await.json();
+    assert_eq!(quiet, json!({ "refused": [], "kept": {} }));
     let acme = run(&project, "status --tenant acme --local --json").await.json();
     assert_eq!(acme["refused"].as_array().map(Vec::len), Some(0), "{acme}");
     let used = run(&project, "secret list --tenant acme --local --json").await.json();

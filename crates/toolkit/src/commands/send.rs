@@ -45,7 +45,7 @@ pub struct Send {
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     id: Option<String>,
     /// The sample's event type, or a file's where the provider sends that in a header
-    #[arg(long = "type", value_name = "TYPE")]
+    #[arg(long = "type", value_name = "TYPE", value_parser = NonEmptyStringValueParser::new())]
     kind: Option<String>,
     /// Send it twice
     #[arg(long)]
@@ -172,17 +172,21 @@ impl Send {
             Contents::One(identity) => (identity.id, identity.kind),
             Contents::Batch { id } => return Ok(id),
         };
+        let why = |what| {
+            format!(
+                "this provider takes the {what} from the content, or from a header that holds only ASCII"
+            )
+        };
         if self.kind.is_some() && self.kind != kind {
-            let no_sample =
-                "this provider's sample cannot take that type; send an event with --file";
+            let no_sample = format!(
+                "the sample cannot take that type: {}; send an event with --file",
+                why("type")
+            );
             ensure!(self.file.is_some(), Exit::Usage.because(no_sample));
-            note("warning: --type has no effect, since the file's content decides the type");
+            note(format!("warning: the event's type is not the --type: {}", why("type")));
         }
         if self.id.as_ref().is_some_and(|wanted| !id.contains(wanted)) {
-            note(match self.file {
-                Some(_) => "warning: --id has no effect, since the file's content decides the id",
-                None => "warning: this provider's sample cannot take that --id, and has another",
-            });
+            note(format!("warning: the event's id is not the --id: {}", why("id")));
         }
         Ok(id)
     }
@@ -196,7 +200,7 @@ impl Send {
         for _ in 0..=u8::from(self.duplicate) {
             let answer = webhook.post(&http).await.context(match self.target.stack {
                 Some(_) => "the stack did not answer",
-                None => "nothing answered; is `hooklatch dev` running?",
+                None => "no `hooklatch dev` answered",
             })?;
             let (status, said) = (answer.status().as_u16(), answer.body().trim());
             let result = json!({ "status": status, "url": url, "id": id, "answer": said });

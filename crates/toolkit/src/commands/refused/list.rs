@@ -29,18 +29,23 @@ impl List {
         let stack = self.target.connect().await?;
         let mut found = admin::refused(&stack.inbox, self.whose.source(), self.since).await?;
         found.refused.retain(|refusals| self.whose.covers(&refusals.kind.tenant));
+        let tenant = self.whose.tenant.as_deref();
+        if tenant.is_some() {
+            found.kept.retain(|source, _| found.refused.iter().any(|it| it.kind.source == *source));
+        }
         self.format.print(&found, |found| {
+            let option = tenant.map(|name| format!(" --tenant {name}")).unwrap_or_default();
             if found.refused.is_empty() {
-                note("No request was refused in that time.");
+                let whose = tenant.map(|name| format!(" for `{name}`")).unwrap_or_default();
+                note(format!("No request{whose} was refused in that time."));
             } else {
                 print_table(&found.refused, stack.inbox.now())?;
-                let tenant = self.whose.tenant.iter().map(|name| format!(" --tenant {name}"));
-                note(format!("`refused show SOURCE{}` says why.", String::from_iter(tenant)));
+                note(format!("`refused show SOURCE{option}` says why."));
             }
-            let of_all = if self.whose.tenant.is_some() { ", for all its tenants together" } else { "" };
+            let of_all = if tenant.is_some() { ", for all its tenants together" } else { "" };
             for (source, kept) in &found.kept {
                 note(format!(
-                    "`{source}` keeps {kept} of the refused requests{of_all}. Mend the cause, and `refused recheck` takes in those that then pass."
+                    "`{source}` keeps {kept} of the refused requests{of_all}. Mend the cause, and `refused recheck{option}` takes in those that then pass."
                 ));
             }
             Ok(())
