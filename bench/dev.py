@@ -17,10 +17,10 @@ SECRETS = {"HOOKLATCH_SOURCE_SECRET_STRIPE": SOURCE_SECRET, "HOOKLATCH_DESTINATI
 
 
 @contextlib.asynccontextmanager
-async def dev(cli: str, where: Site, app: App) -> AsyncIterator[tuple[str, str]]:
-    """Yields the URL and the data folder of a new `hooklatch dev`."""
+async def dev(cli: str, where: Site, app: App, settings: str = "") -> AsyncIterator[tuple[str, str]]:
+    """Yields the URL and the data folder of a new `hooklatch dev`. `settings` are the destination's."""
     async with listening(app.serve) as address:
-        where.config.write_text(configuration(address))
+        where.config.write_text(configuration(address) + settings)
         with tempfile.TemporaryDirectory() as data:
             command = [cli, "dev", "--port", "0", "--data", data]
             with subprocess.Popen(command, cwd=where.folder, env=SECRETS, stdout=subprocess.DEVNULL) as child:

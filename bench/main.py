@@ -34,7 +34,8 @@ async def main() -> None:
         "requests": lambda where: features.requests(built, where),
         "largest": lambda where: features.largest_body(built, where),
         "growth": lambda where: features.growth(built, where),
-        "store": lambda where: store.report(built.cli, where),
+        "store": lambda where: store.report(store.lookups, built.cli, where),
+        "scans": lambda where: store.report(store.scans, built.cli, where),
         "tenants": lambda where: tenants.compare(built.cli, built.ingest, where),
     }
     if unknown := set(args.suites) - set(suites):

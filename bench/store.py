@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from dev import dev
@@ -36,20 +36,42 @@ def fetch(url: str) -> None:
         page.read()
 
 
-async def measure(cli: str, where: Site, events: int) -> Figures:
+def command(cli: str, data: str, *words: str, given: str = "") -> str:
+    line = [cli, *words, "--local", "--data", data]
+    return subprocess.run(line, input=given, check=True, capture_output=True, text=True).stdout
+
+
+def lines(where: Site, count: int) -> str:
+    """The path of a file of that many new events."""
+    path = where.folder / "events.jsonl"
+    path.write_text("".join(json.dumps(json.loads(invoice(1))) + "\n" for _ in range(count)))
+    return str(path)
+
+
+async def scans(cli: str, where: Site, events: int) -> Figures:
+    """The commands that read the whole table, on events that no destination takes."""
+    async with dev(cli, where, App(), 'types = ["charge.*"]') as (_, data):
+        run = partial(command, cli, data)
+        jobs = {
+            "`import`, with nothing to deliver": partial(run, "import", "stripe", lines(where, events)),
+            "`export`": partial(run, "export"),
+            "`erase --containing`, of a text that none has": partial(
+                run, "erase", "--containing", "--yes", given="nobody@example.com"
+            ),
+            "`replay --dry-run` of them all": partial(run, "replay", "--state", "unrouted", "--dry-run"),
+        }
+        return {label: await timed(job) for label, job in jobs.items()}
+
+
+async def lookups(cli: str, where: Site, events: int) -> Figures:
     """One event in a hundred is dead, and the rest are delivered."""
     app, figures = App(), {}
     async with dev(cli, where, app) as (_, data):
-        local = ["--local", "--data", data]
-
-        def run(*words: str, given: str = "") -> str:
-            command = [cli, *words, *local]
-            return subprocess.run(command, input=given, check=True, capture_output=True, text=True).stdout
+        run = partial(command, cli, data)
 
         async def fill(count: int) -> float:
-            path, calls = where.folder / "events.jsonl", len(app.arrivals) + count
-            path.write_text("".join(json.dumps(json.loads(invoice(1))) + "\n" for _ in range(count)))
-            took = await timed(partial(run, "import", "stripe", str(path)))
+            calls = len(app.arrivals) + count
+            took = await timed(partial(run, "import", "stripe", lines(where, count)))
             await app.until(calls)
             return took
 
@@ -57,14 +79,6 @@ async def measure(cli: str, where: Site, events: int) -> Figures:
         figures["`import`"] = await fill(events // 100)
         app.status = 200
         figures["`import`"] += await fill(events - events // 100)
-        figures["`export`"] = await timed(partial(run, "export"))
-
-        figures["`erase --containing`, of a text that none has"] = await timed(
-            partial(run, "erase", "--containing", "--yes", given="nobody@example.com")
-        )
-        figures["`replay --dry-run` of all that is done"] = await timed(
-            partial(run, "replay", "--state", "done", "--dry-run")
-        )
 
         dead = json.loads(run("events", "list", "--state", "dead", "--json"))["events"][0]
         for label, words in (
@@ -75,7 +89,8 @@ async def measure(cli: str, where: Site, events: int) -> Figures:
         ):
             figures[label] = await timed(partial(run, *words.split()), times=5)
 
-        with subprocess.Popen([cli, "console", *local], stdout=subprocess.PIPE, text=True) as console:
+        line = [cli, "console", "--local", "--data", data]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as console:
             assert console.stdout
             try:
                 ((origin, entrance),) = re.findall(r"(http://[\d.:]+)(\S+)", console.stdout.readline())
@@ -91,7 +106,7 @@ async def measure(cli: str, where: Site, events: int) -> Figures:
     return figures
 
 
-async def report(cli: str, where: Site) -> None:
+async def report(measure: Callable[[str, Site, int], Awaitable[Figures]], cli: str, where: Site) -> None:
     small, large = [await measure(cli, where, events) for events in (10_000, 100_000)]
     heading("Time, ms", "10,000 events", "100,000 events")
     for label in small:
