@@ -57,7 +57,7 @@ pub struct Send {
     #[arg(long)]
     expired: bool,
     /// Send nothing, and print the event that a function URL would make of it
-    #[arg(long, conflicts_with_all = ["duplicate", "port"])]
+    #[arg(long, conflicts_with = "duplicate")]
     print_event: bool,
     /// The port of `hooklatch dev` [default: that of the one running on --data]
     #[arg(long, conflicts_with_all = ["stack", "local"])]
@@ -170,6 +170,8 @@ impl Send {
         let url = webhook.url.to_string();
         let (id, kind) = match source.scheme.identify(&url, &webhook.headers, &webhook.body) {
             Contents::One(identity) => (identity.id, identity.kind),
+            Contents::Batch { id } if self.file.is_some() => (id, None),
+            // In a sample, the two are those of the batch's item.
             Contents::Batch { id } => return Ok(id),
         };
         let why = |what| {
