@@ -329,6 +329,10 @@ fn the_end_of_a_rest_lets_no_event_overtake_an_older_one_that_is_stored() {
 #[test]
 fn the_end_of_a_pause_lets_no_event_overtake_one_that_came_while_it_was_being_ended() {
     let history = stage(Destination::APP, async |stack| {
+        // `resume` wakes the older one too, so the processor is slow to read it.
+        let older = EventKey::new("stripe", "evt_1").to_string();
+        let reads_it = move |it: &Request| it.is(Processor, "BatchGetItem") && it.has(&older);
+        stack.weather().strike(Fault::Delay(SECOND), reads_it);
         let sending = async {
             stack.send_at(22.5, &Fact::invoice("evt_2", 2)).await;
             stack.send_without_wake_up(&Fact::invoice("evt_1", 1)).await;
